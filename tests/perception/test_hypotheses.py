@@ -11,6 +11,7 @@ from proxops.perception.flips import find_flips
 from proxops.perception.hypotheses import Arbiter
 from proxops.perception.inputs import Pyramid, View
 from proxops.perception.keypoints import Sighting
+from proxops.perception.marking_fit import Sharpener
 from proxops.perception.refine import Refiner
 from proxops.perception.solve import propose, solve
 
@@ -28,7 +29,8 @@ def decide(target, frame, camera, flipped_mass):
     look = Sighting(crop, pixels_px, np.ones(2 * count), np.tile([1 - flipped_mass, flipped_mass], count), 1.0)
     proposals = propose(look, target)
     found = Acquisition(solve(proposals, [look], target), [look], proposals, 1.0)
-    arbiter = Arbiter(target, Refiner(target.mesh, 0.003 * target.mesh.radius_m), find_flips(target))
+    sigma_m = 0.003 * target.mesh.radius_m
+    arbiter = Arbiter(target, Refiner(target.mesh, sigma_m), Sharpener(target.mesh, sigma_m), find_flips(target))
     decision = arbiter.decide(found, [View(camera, Pose.identity(), Pyramid(frame.images[0]))])
     return decision, np.degrees(decision.winner.pose.angle_to_rad(truth))
 

@@ -12,7 +12,9 @@ from proxops.perception.acquire import Acquisition
 from proxops.perception.fit import Fit
 from proxops.perception.flips import Flip, are_twins, twins_among
 from proxops.perception.inputs import View
+from proxops.perception.marking_fit import Sharpener
 from proxops.perception.odds import edge_odds
+from proxops.perception.proof import is_beyond_doubt
 from proxops.perception.refine import NO_PRIOR, Refinement, Refiner
 from proxops.perception.solve import Solution, is_in_front, solve, support, support_instead
 from proxops.targets.target import Target
@@ -59,8 +61,8 @@ class Decision:
 
 
 class Arbiter:
-    def __init__(self, target: Target, refiner: Refiner, flips: Sequence[Flip]) -> None:
-        self._target, self._refiner, self._flips = target, refiner, flips
+    def __init__(self, target: Target, refiner: Refiner, sharpener: Sharpener, flips: Sequence[Flip]) -> None:
+        self._target, self._refiner, self._sharpener, self._flips = target, refiner, sharpener, flips
         self._twins = twins_among(flips, target.mesh)
 
     def decide(self, found: Acquisition, views: Sequence[View]) -> Decision:
@@ -69,6 +71,9 @@ class Arbiter:
         # A frame from one camera has less time than a rig's pair, and spends it on rivals first.
         if len(views) > 1 or not supported:
             best = self._settle(best, views)
+        leader, sharpened = best, self._sharpen(best, views)
+        if not supported and is_beyond_doubt(sharpened.refinement):
+            return Decision(sharpened, found.solution.support, contested=False)
         tried, explained, contested = [best], found.solution.support, False
         for solution in [*supported, *self._likest_flip(found, best.pose)]:
             start = solution.fit.camera_from_target
@@ -84,7 +89,7 @@ class Arbiter:
                 best, contested = self._settle(rival, views), not is_supported
             elif odds >= (_WORRYING_ODDS if solution.support >= _MIN_DOUBT else _SURPRISING_ODDS):
                 contested = True
-        return Decision(best, min(explained, 1.0), contested)
+        return Decision(sharpened if best is leader else self._sharpen(best, views), min(explained, 1.0), contested)
 
     def supported_rivals(self, found: Acquisition) -> list[Solution]:
         """Other poses that some of the keypoints support, fitted to those."""
@@ -119,6 +124,10 @@ class Arbiter:
         sigma_m = solution.keypoint_sigma_m if solution.support >= _MIN_RIVAL_SUPPORT else 0.0
         refinement = self._refiner.refine(start, views, solution.constraints, sigma_m)
         return Hypothesis(solution, refinement, start)
+
+    def _sharpen(self, hypothesis: Hypothesis, views: Sequence[View]) -> Hypothesis:
+        sharpened = self._sharpener.sharpen(hypothesis.refinement, views, hypothesis.solution.constraints)
+        return replace(hypothesis, refinement=sharpened)
 
     def _settle(self, hypothesis: Hypothesis, views: Sequence[View]) -> Hypothesis:
         """A pose that moved far was matched to edges from the wrong place, so match them again."""

@@ -12,7 +12,7 @@ from proxops.perception.adjust import adjust, mismatch
 from proxops.perception.fit import Constraints, fit_pose
 from proxops.perception.hypotheses import Decision, Hypothesis
 from proxops.perception.inputs import View
-from proxops.perception.proof import is_proved
+from proxops.perception.proof import is_beyond_doubt, is_proved
 from proxops.perception.refine import Refiner
 from proxops.perception.solve import is_in_front
 from proxops.perception.tolerances import Tolerances
@@ -64,17 +64,14 @@ class Judge:
         return Fix("uncertain" if reason else "ok", said, box_px, pose, covariance, cameras=cameras, size_ratio=ratio)
 
     def cross_check(self, winner: Hypothesis, views: Mapping[int, View]) -> StereoCheck:
-        """Fit the mesh to each image on its own, and see whether the rig's calibration joins the two."""
+        """Whether the rig's calibration joins what the two images show."""
         if len(views) == 1:
             return StereoCheck()
-        solution, mesh, matches = winner.solution, self._target.mesh, list[Constraints]()
-        spread_m = solution.keypoint_sigma_m if len(solution.eyes) else _LOCKED_SPREAD * mesh.radius_m
-        for eye, view in views.items():
-            own = Constraints(*(column[solution.eyes == eye] for column in solution.constraints))
-            start = fit_pose(solution.fit.camera_from_target, own, mesh.centre_m).camera_from_target
-            if not is_in_front(view.camera_from_left @ start, self._target):
-                return StereoCheck(disputed=True)
-            matches += self._refiner.refine(start, [view], own, spread_m).matches
+        solution, mesh = winner.solution, self._target.mesh
+        # Markings that are in place in both images were not matched amiss for the other image's sake.
+        matches = winner.refinement.matches if is_beyond_doubt(winner.refinement) else self._match_apart(winner, views)
+        if matches is None:
+            return StereoCheck(disputed=True)
         least = {name: max(getattr(self._tolerances, name), value) for name, value in _LEAST_CHECKED.items()}
         tolerances = self._tolerances.model_copy(update=least)
         slide = mismatch(solution, matches, views, mesh, tolerances)
@@ -88,3 +85,15 @@ class Judge:
             whole_px = self._target.box_px(view.camera, view.camera_from_left @ left_from_target)
             shares.append(boxes.area(boxes.clip(whole_px, view.camera.size_px)) / max(boxes.area(whole_px), 1e-9))
         return 1 - max(shares)
+
+    def _match_apart(self, winner: Hypothesis, views: Mapping[int, View]) -> Sequence[Constraints] | None:
+        """The edges in each image, from fitting the mesh to it alone; None if that fails."""
+        solution, mesh, matches = winner.solution, self._target.mesh, list[Constraints]()
+        spread_m = solution.keypoint_sigma_m if len(solution.eyes) else _LOCKED_SPREAD * mesh.radius_m
+        for eye, view in views.items():
+            own = Constraints(*(column[solution.eyes == eye] for column in solution.constraints))
+            start = fit_pose(solution.fit.camera_from_target, own, mesh.centre_m).camera_from_target
+            if not is_in_front(view.camera_from_left @ start, self._target):
+                return None
+            matches += self._refiner.refine(start, [view], own, spread_m).matches
+        return matches

@@ -41,11 +41,11 @@ class KeypointPipeline:
     def __init__(self, model: Model, tolerances: Tolerances, threads: int) -> None:
         target, matching_m = model.target, matching_sigma_m(model.target.mesh, tolerances)
         refiner, flips = Refiner(target.mesh, matching_m), find_flips(target)
-        self._searcher, self._sharpener = Searcher(model, threads), Sharpener(target.mesh, matching_m)
+        self._searcher, sharpener = Searcher(model, threads), Sharpener(target.mesh, matching_m)
         is_repainted = model.manifest.training.get("look", {}).get("repaint_share") != 0
-        self._knows_paint = self._sharpener.has_markings and not is_repainted
-        self._arbiter = Arbiter(target, refiner, flips)
-        self._reviewer = Reviewer(target, refiner, self._sharpener, flips)
+        self._knows_paint = sharpener.has_markings and not is_repainted
+        self._arbiter = Arbiter(target, refiner, sharpener, flips)
+        self._reviewer = Reviewer(target, refiner, sharpener, flips)
         self._judge = Judge(target, refiner, tolerances, self._knows_paint)
 
     def __call__(self, views: Sequence[View], patient: bool = True) -> Fix:
@@ -56,9 +56,7 @@ class KeypointPipeline:
         found = finding.acquisition
         used = {eye: views[eye] for eye in found.eyes}
         decision = self._arbiter.decide(found, list(used.values()))
-        winner = decision.winner
-        refined = self._sharpener.sharpen(winner.refinement, list(used.values()), winner.solution.constraints)
-        decision = replace(decision, winner=replace(winner, refinement=refined))
+        refined = decision.winner.refinement
         stereo = (
             StereoCheck(True, finding.scale) if finding.disputed else self._judge.cross_check(decision.winner, used)
         )
