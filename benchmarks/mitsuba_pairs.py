@@ -32,17 +32,12 @@ def load_shapes(path):
         if material.baseColorTexture is not None:
             colour = {"type": "bitmap", "bitmap": mi.Bitmap(np.array(material.baseColorTexture.convert("RGB")))}
         surface = {"base_color": colour, "roughness": material.roughnessFactor, "metallic": material.metallicFactor}
-        properties = mi.Properties()
-        properties["face_normals"] = True
-        properties["bsdf"] = mi.load_dict({"type": "twosided", "bsdf": {"type": "principled"} | surface})
-        is_textured = colour["type"] == "bitmap"
-        shape = mi.Mesh(f"part{number}", len(piece.vertices), len(piece.faces), properties, False, is_textured)
-        buffers = mi.traverse(shape)
-        buffers["vertex_positions"] = np.array(piece.vertices, np.float32).ravel()
-        buffers["faces"] = np.array(piece.faces, np.uint32).ravel()
-        if is_textured:
-            buffers["vertex_texcoords"] = (piece.visual.uv * (1, -1) + (0, 1)).astype(np.float32).ravel()
-        buffers.update()
+        fields = {"positions": piece.vertices}
+        if colour["type"] == "bitmap":
+            fields["texcoords"] = piece.visual.uv * (1, -1) + (0, 1)
+        fields = {name: mi.TensorXf(np.array(values, np.float32, order="C")) for name, values in fields.items()}
+        shape = mi.Mesh(f"part{number}", mi.TensorXu(np.array(piece.faces, np.uint32)), **fields, face_normals=True)
+        shape.set_bsdf(mi.load_dict({"type": "twosided", "bsdf": {"type": "principled"} | surface}))
         shapes[f"part{number}"] = shape
     return shapes
 

@@ -158,15 +158,10 @@ def open_mitsuba(mesh, camera, variant="llvm_ad_rgb", spp=16, sampler="independe
 
     mi.set_variant(variant)
     drjit.set_thread_count(1)
-    properties = mi.Properties()
-    properties["face_normals"] = True
     matt = {"type": "diffuse", "reflectance": {"type": "rgb", "value": ALBEDO}}
-    properties["bsdf"] = mi.load_dict({"type": "twosided", "bsdf": matt})
-    shape = mi.Mesh("mesh", len(mesh.vertices_m), len(mesh.faces), properties)
-    buffers = mi.traverse(shape)
-    buffers["vertex_positions"] = mesh.vertices_m.astype(np.float32).ravel()
-    buffers["faces"] = mesh.faces.astype(np.uint32).ravel()
-    buffers.update()
+    faces, positions = mesh.faces.astype(np.uint32, "C"), mesh.vertices_m.astype(np.float32, "C")
+    shape = mi.Mesh("mesh", mi.TensorXu(faces), mi.TensorXf(positions), face_normals=True)
+    shape.set_bsdf(mi.load_dict({"type": "twosided", "bsdf": matt}))
     film = {"type": "hdrfilm", "width": camera.width_px, "height": camera.height_px, "pixel_format": "rgba"}
     lens = {"type": "perspective", "fov": math.degrees(vertical_field_rad(camera)), "fov_axis": "y"}
     scene = mi.load_dict(
@@ -176,7 +171,8 @@ def open_mitsuba(mesh, camera, variant="llvm_ad_rgb", spp=16, sampler="independe
             "eye": lens | {"film": film | {"rfilter": {"type": "box"}}, "sampler": {"type": sampler}},
             "sun": {"type": "directional", "irradiance": {"type": "rgb", "value": math.pi}},
             "mesh": shape,
-        }
+        },
+        parallel=False,
     )
     settings = mi.traverse(scene)
 
