@@ -6,7 +6,7 @@ import pytest
 import proxops
 from proxops import Pose, Rig
 from proxops.perception.estimator import views_of
-from proxops.perception.flips import are_twins, find_flips, twins_among
+from proxops.perception.flips import are_twins, find_flips
 from proxops.perception.keypoint_pipeline import KeypointPipeline
 from proxops.perception.likelihood import explained_edges, marking_nats
 from proxops.perception.marking_fit import Sharpener
@@ -88,7 +88,7 @@ def test_a_review_does_not_excuse_a_mirrored_image(frames, monkeypatch):
 
 def twins_of(derelict, *solids):
     target = replace(derelict, mesh=part(Material("paint", (0.5, 0.5, 0.5), 0.6), solids))
-    return twins_among(find_flips(target), target.mesh)
+    return [flip for flip in find_flips(target) if flip.is_exact]
 
 
 @pytest.mark.parametrize("sides_m", [(1, 2, 3), (1, 0.8, 0.6), (1, 1, 1)])
@@ -103,7 +103,7 @@ def test_one_small_part_leaves_a_shape_no_twin(derelict):
     winged = box((-0.5, 0.5), (-0.5, 0.5), (-0.5, 0.5)), box((-3, 3), (-0.4, 0.4), (-0.01, 0.01))
     assert len(twins_of(derelict, *winged)) == 3
     assert not twins_of(derelict, *winged, box((0.1, 0.5), (0.1, 0.5), (0.5, 0.6)))
-    assert not twins_among(find_flips(derelict), derelict.mesh)
+    assert not any(flip.is_exact for flip in find_flips(derelict))
 
 
 def test_a_partly_marked_flip_does_not_overturn_a_fix_that_passed(derelict):

@@ -23,6 +23,7 @@ _MIN_QUARTER_TURN_LIKENESS = 0.8
 class Flip(NamedTuple):
     target_from_flipped: Pose
     likeness: float  # the share of the surface that the turn lays onto the surface
+    is_exact: bool = False  # a symmetry that was not declared
 
 
 def find_flips(target: Target) -> list[Flip]:
@@ -47,20 +48,20 @@ def find_flips(target: Target) -> list[Flip]:
         turn, known = flip.target_from_flipped, [Pose.identity(), *(each.target_from_flipped for each in kept)]
         if all(target.nearest_equivalent(turn, other).angle_to_rad(other) > _DISTINCT_RAD for other in known):
             kept.append(flip)
-    return kept
+    return _mark_exact(kept, target.mesh)
 
 
-def twins_among(flips: Sequence[Flip], mesh: Mesh) -> list[Pose]:
-    """The symmetries that were not declared. Likeness would overlook an antenna, so every vertex must meet another."""
-    tree, within_m = KDTree(mesh.vertices_m), _SAME_VERTEX * mesh.radius_m
-    turns = (flip.target_from_flipped for flip in flips)
-    gaps_m = ((turn, tree.query(turn.apply(mesh.vertices_m), distance_upper_bound=within_m)[0]) for turn in turns)
-    return [turn for turn, gap_m in gaps_m if np.isfinite(gap_m).all()]
-
-
-def are_twins(pose: Pose, other: Pose, twins: Sequence[Pose]) -> bool:
+def are_twins(pose: Pose, other: Pose, flips: Sequence[Flip]) -> bool:
     """Whether two poses have the same edges, so that any preference of an image's is luck."""
-    return any((pose @ turn).angle_to_rad(other) < _DISTINCT_RAD for turn in twins)
+    return any((pose @ flip.target_from_flipped).angle_to_rad(other) < _DISTINCT_RAD for flip in flips if flip.is_exact)
+
+
+def _mark_exact(flips: Sequence[Flip], mesh: Mesh) -> list[Flip]:
+    """Likeness would overlook an antenna, so every vertex must meet another."""
+    tree, within_m = KDTree(mesh.vertices_m), _SAME_VERTEX * mesh.radius_m
+    turned_m = (flip.target_from_flipped.apply(mesh.vertices_m) for flip in flips)
+    gaps_m = (tree.query(each, distance_upper_bound=within_m)[0] for each in turned_m)
+    return [flip._replace(is_exact=bool(np.isfinite(gap_m).all())) for flip, gap_m in zip(flips, gaps_m, strict=True)]
 
 
 def _aligned(turn: Pose, tree: KDTree, normals: Array, near_m: float) -> Flip:

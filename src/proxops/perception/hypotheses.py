@@ -10,7 +10,7 @@ import numpy as np
 from proxops.geometry.pose import Pose
 from proxops.perception.acquire import Acquisition
 from proxops.perception.fit import Fit
-from proxops.perception.flips import Flip, are_twins, twins_among
+from proxops.perception.flips import Flip, are_twins
 from proxops.perception.inputs import View
 from proxops.perception.marking_fit import Sharpener
 from proxops.perception.odds import edge_odds
@@ -63,7 +63,6 @@ class Decision:
 class Arbiter:
     def __init__(self, target: Target, refiner: Refiner, sharpener: Sharpener, flips: Sequence[Flip]) -> None:
         self._target, self._refiner, self._sharpener, self._flips = target, refiner, sharpener, flips
-        self._twins = twins_among(flips, target.mesh)
 
     def decide(self, found: Acquisition, views: Sequence[View]) -> Decision:
         """Refine the keypoints' pose and its rivals in the views that `found` used, and keep the one that shows."""
@@ -77,7 +76,7 @@ class Arbiter:
         tried, explained, contested = [best], found.solution.support, False
         for solution in [*supported, *self._likest_flip(found, best.pose)]:
             start = solution.fit.camera_from_target
-            if are_twins(best.pose, start, self._twins) or not all(self._differ(start, each.pose) for each in tried):
+            if are_twins(best.pose, start, self._flips) or not all(self._differ(start, each.pose) for each in tried):
                 continue
             rival = self._refine(solution, views)
             tried.append(rival)

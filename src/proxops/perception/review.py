@@ -9,7 +9,7 @@ import numpy as np
 
 from proxops.geometry.pose import Pose, shift_covariance
 from proxops.geometry.twist import nudged
-from proxops.perception.flips import Flip, are_twins, twins_among
+from proxops.perception.flips import Flip, are_twins
 from proxops.perception.inputs import View
 from proxops.perception.keypoints import Sighting
 from proxops.perception.likelihood import Stretches, explained_edges, marking_nats
@@ -91,7 +91,7 @@ class Review:
 class Reviewer:
     def __init__(self, target: Target, refiner: Refiner, sharpener: Sharpener, flips: Sequence[Flip]) -> None:
         self._target, self._refiner, self._sharpener = target, refiner, sharpener
-        self._twins = twins_among(flips, target.mesh)
+        self._twins = [flip for flip in flips if flip.is_exact]
         self._flips = [flip.target_from_flipped for flip in flips if flip.likeness >= _MIN_LIKENESS]
 
     def review(

@@ -24,7 +24,7 @@ def describe_model(model: Model) -> list[str]:
         lines += [
             f"It finds it from {near_m:g} to {far_m:g} m through a {field_deg:.0f} deg lens; track can go nearer."
         ]
-    for turn, likeness in find_flips(target):
+    for turn, likeness, _ in find_flips(target):
         if likeness >= _NEARLY_SYMMETRIC:
             rotvec = log_rotation(turn.rotation)
             axis = ", ".join(f"{each + 0:.2g}" for each in np.round(rotvec / max(rotvec, key=abs), 1))
