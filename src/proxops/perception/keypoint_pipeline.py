@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from proxops.formats.results import Fix
+from proxops.perception.acquire import Acquisition
 from proxops.perception.flips import find_flips
 from proxops.perception.hypotheses import Arbiter, Decision, Hypothesis
 from proxops.perception.inputs import View
@@ -24,10 +25,16 @@ from proxops.targets.mesh import Mesh
 _LEAST_MATCHING_PERCENT = 0.15
 _REVIEWED_PRESENCE, _VOUCHING_SUPPORT, _MOST_UNEXPLAINED_RAD = 0.5, 0.9, math.radians(5)
 _REVIEWED_CUT_OFF, _REVIEWED_SIGMA_RAD, _MIRROR_GAIN = 0.3, math.radians(4), 1.2
+_REVIEWED_CORRECTION_RAD = math.radians(2)
 
 
 def matching_sigma_m(mesh: Mesh, tolerances: Tolerances) -> float:
     return max(tolerances.mesh_percent / 2, _LEAST_MATCHING_PERCENT) / 100 * 2 * mesh.radius_m
+
+
+def _is_far_from_keypoints(refined: Refinement, found: Acquisition) -> bool:
+    """Keypoints that needed much correction may have been too far off to lead to the right edges."""
+    return refined.camera_from_target.angle_to_rad(found.pose) > _REVIEWED_CORRECTION_RAD
 
 
 def _is_decided(review: Review, first: Fix) -> bool:
@@ -61,6 +68,8 @@ class KeypointPipeline:
             StereoCheck(True, finding.scale) if finding.disputed else self._judge.cross_check(decision.winner, used)
         )
         fix = self._judge.fix(decision, found.presence, stereo, used, views)
+        if fix.status == "ok" and finding.is_unconfirmed and not is_proved(refined):
+            fix = replace(fix, status="uncertain", reason="both cameras see the target, but only one shows this pose")
         if (patient or fix.status == "ok") and self._deserves_review(fix, finding, refined, views):
             fix = self._review(fix, finding, refined, views)
             if fix.status == "ok" and self._is_mirrored(fix, views[found.eyes[0]]):
@@ -77,12 +86,14 @@ class KeypointPipeline:
         is_vouched = is_proved(refined) and found.solution.support >= _VOUCHING_SUPPORT
         if self._knows_paint and not (is_vouched or is_beyond_doubt(refined)):
             return True
-        if not is_proved(refined) and self._judge.cut_off(refined.camera_from_target, views) > _REVIEWED_CUT_OFF:
+        pose = refined.camera_from_target
+        is_cut_off = self._judge.cut_off(pose, views) > _REVIEWED_CUT_OFF
+        if not is_proved(refined) and (is_cut_off or _is_far_from_keypoints(refined, found)):
             return True
         if fix.covariance is not None and fix.covariance[3:, 3:].trace() > _REVIEWED_SIGMA_RAD**2:
             return True
         # The network may have missed the target in an image that shows it.
-        return len(found.eyes) < len(views) and self._reviewer.shows(refined.camera_from_target, views)
+        return len(found.eyes) < len(views) and self._reviewer.shows(pose, views)
 
     def _is_mirrored(self, fix: Fix, view: View) -> bool:
         """Most of a spacecraft looks the same in a mirror, so a search can lock onto an image that a driver flipped."""
@@ -96,7 +107,7 @@ class KeypointPipeline:
     def _review(self, first: Fix, finding: Finding, refined: Refinement, views: Sequence[View]) -> Fix:
         """The fix that a thorough search gives, if that is conclusive; otherwise the first."""
         found, solutions = finding.acquisition, []
-        if first.status != "ok" and not is_proved(refined):
+        if (first.status != "ok" or _is_far_from_keypoints(refined, found)) and not is_proved(refined):
             found = self._searcher.acquirer.look_again(found, views)
             solutions = [found.solution, *self._arbiter.supported_rivals(found)]
         choices = [dict(enumerate(views))]

@@ -26,11 +26,13 @@ class Finding:
     Attributes:
         disputed: The other camera sees the target too, but not in this pose.
         scale: If so, and a wrong scale would explain it: the size that the two cameras measure, over the mesh's.
+        is_unconfirmed: The other camera sees the target in this place, but does not bear out the pose.
     """
 
     acquisition: Acquisition
     disputed: bool = False
     scale: float | None = None
+    is_unconfirmed: bool = False
 
 
 class Searcher:
@@ -61,7 +63,7 @@ class Searcher:
             return Finding(joint)
         if self._disputes(other, best, views):
             return Finding(best, disputed=True, scale=self._scale(left, right, views[1]))
-        return Finding(best)
+        return Finding(best, is_unconfirmed=other.presence >= _CREDIBLE_PRESENCE)
 
     def _find_in(self, view: View, eye: int, min_score: float) -> Acquisition | None:
         best = None
