@@ -5,6 +5,7 @@ import pytest
 
 import proxops
 from proxops import Pose, Rig
+from proxops.perception.acquire import Acquirer
 from proxops.perception.estimator import views_of
 from proxops.perception.flips import are_twins, find_flips
 from proxops.perception.keypoint_pipeline import KeypointPipeline
@@ -12,6 +13,7 @@ from proxops.perception.likelihood import explained_edges, marking_nats
 from proxops.perception.marking_fit import Sharpener
 from proxops.perception.refine import Refiner
 from proxops.perception.review import Reviewer
+from proxops.perception.search import Finding, Searcher
 from proxops.targets.mesh import Material
 from proxops.targets.shapes import box, part
 
@@ -111,3 +113,39 @@ def test_a_partly_marked_flip_does_not_overturn_a_fix_that_passed(derelict):
     frame = proxops.Stage(derelict, RIG, proxops.load_look("sunlamp"), (25.0, 45.0)).frame(5105, 106)
     fix = proxops.PoseEstimator("derelict", RIG).estimate(*frame.images)
     assert fix.status != "ok" or fix.camera_from_target.angle_to_rad(frame.camera_from_target) < 0.05
+
+
+@pytest.fixture
+def unpainted(monkeypatch):
+    """A pipeline that has no markings to prove a pose by."""
+    monkeypatch.setattr(Sharpener, "visible", lambda *_: [])
+    model = proxops.load_model("derelict")
+    model = replace(model, manifest=model.manifest.model_copy(update={"training": {}}))
+    return KeypointPipeline(model, proxops.Tolerances(), 1)
+
+
+def test_a_pose_that_the_other_camera_sees_but_does_not_confirm_is_in_doubt(frames, unpainted, monkeypatch):
+    seen = views(frames[0].images)
+    assert unpainted(seen, patient=False).status == "ok"
+    monkeypatch.setattr(Acquirer, "merge", lambda *_: None)
+    monkeypatch.setattr(Searcher, "_disputes", lambda *_: False)
+    fix = unpainted(seen, patient=False)
+    assert fix.status == "uncertain" and "only one shows this pose" in fix.reason
+
+
+@pytest.mark.parametrize("off_rad", [0, 0.06])
+def test_keypoints_that_the_edges_correct_by_degrees_get_a_thorough_search(frames, unpainted, monkeypatch, off_rad):
+    find, look_again, searches, truth = Searcher.find, Acquirer.look_again, [], frames[0].camera_from_target
+
+    def turned(searcher, seen):
+        if (finding := find(searcher, seen)) is None or len(seen) == 1:  # the look in a mirror
+            return finding
+        found = finding.acquisition
+        fit = replace(found.solution.fit, camera_from_target=truth @ Pose.from_rotvec([off_rad, 0, 0]))
+        return Finding(replace(found, solution=replace(found.solution, fit=fit)))
+
+    monkeypatch.setattr(Acquirer, "look_again", lambda *given: searches.append(1) or look_again(*given))
+    monkeypatch.setattr(Searcher, "find", turned)
+    fix = unpainted(views(frames[0].images), patient=False)
+    assert bool(searches) == bool(off_rad)
+    assert fix.status == "ok" and fix.camera_from_target.angle_to_rad(truth) < 0.01
