@@ -20,4 +20,4 @@ def test_muon_steps_a_convolution_as_pytorch_steps_its_matrix(shape):
         matrix.grad = weight.grad.flatten(1).clone()
         optimiser.step(0.1)
         reference.step()
-    assert (weight.flatten(1) - matrix).norm() < 0.04 * (matrix - before).norm()
+    assert (weight.flatten(1) - matrix).norm() < 0.02 * (matrix - before).norm()

@@ -129,7 +129,9 @@ def test_a_pose_that_the_other_camera_sees_but_does_not_confirm_is_in_doubt(fram
     assert unpainted(seen, patient=False).status == "ok"
     monkeypatch.setattr(Acquirer, "merge", lambda *_: None)
     monkeypatch.setattr(Searcher, "_disputes", lambda *_: False)
-    fix = unpainted(seen, patient=False)
+    assert unpainted(seen).cameras == ("left", "right")  # the review joins them
+    monkeypatch.setattr(Reviewer, "review", lambda *_: None)
+    fix = unpainted(seen)
     assert fix.status == "uncertain" and "only one shows this pose" in fix.reason
 
 
@@ -149,3 +151,21 @@ def test_keypoints_that_the_edges_correct_by_degrees_get_a_thorough_search(frame
     fix = unpainted(views(frames[0].images), patient=False)
     assert bool(searches) == bool(off_rad)
     assert fix.status == "ok" and fix.camera_from_target.angle_to_rad(truth) < 0.01
+
+
+def test_edges_cannot_vouch_for_a_pose_against_its_near_twin(derelict, frames, monkeypatch):
+    monkeypatch.setattr(Sharpener, "visible", lambda *_: [])
+    flip, truth, odds = find_flips(derelict)[0], frames[0].camera_from_target, []
+    for likeness in (0.95, 0.995):
+        fitters = Refiner(derelict.mesh, 0.04), Sharpener(derelict.mesh, 0.04)
+        reviewer = Reviewer(derelict, *fitters, [flip._replace(likeness=likeness)])
+        true, flipped = reviewer._settle([truth, truth @ flip.target_from_flipped], views(frames[0].images), 0.004, [])
+        odds.append((reviewer._log_odds(true, flipped, []), reviewer._log_odds(flipped, true, [])))
+    assert odds[0][0] > 1 and odds[1][0] == 0
+    assert odds[1][1] == odds[0][1] < -1
+
+
+@pytest.mark.parametrize(("number", "shift_px"), [(0, 4), (1, 3), (1, -3)])
+def test_markings_in_place_do_not_excuse_a_wrong_disparity(derelict, number, shift_px):
+    left, right = proxops.Stage(derelict, RIG, proxops.load_look("clean"), (40.0, 60.0)).frame(3, number).images
+    assert proxops.PoseEstimator("derelict", RIG).estimate(left, np.roll(right, shift_px, 1)).status == "uncertain"

@@ -52,8 +52,8 @@ def find_flips(target: Target) -> list[Flip]:
 
 
 def are_twins(pose: Pose, other: Pose, flips: Sequence[Flip]) -> bool:
-    """Whether two poses have the same edges, so that any preference of an image's is luck."""
-    return any((pose @ flip.target_from_flipped).angle_to_rad(other) < _DISTINCT_RAD for flip in flips if flip.is_exact)
+    """Whether one of these flips joins two poses."""
+    return any((pose @ flip.target_from_flipped).angle_to_rad(other) < _DISTINCT_RAD for flip in flips)
 
 
 def _mark_exact(flips: Sequence[Flip], mesh: Mesh) -> list[Flip]:

@@ -14,7 +14,6 @@ from proxops.perception.flips import Flip, are_twins
 from proxops.perception.inputs import View
 from proxops.perception.marking_fit import Sharpener
 from proxops.perception.odds import edge_odds
-from proxops.perception.proof import is_beyond_doubt
 from proxops.perception.refine import NO_PRIOR, Refinement, Refiner
 from proxops.perception.solve import Solution, is_in_front, solve, support, support_instead
 from proxops.targets.target import Target
@@ -63,6 +62,7 @@ class Decision:
 class Arbiter:
     def __init__(self, target: Target, refiner: Refiner, sharpener: Sharpener, flips: Sequence[Flip]) -> None:
         self._target, self._refiner, self._sharpener, self._flips = target, refiner, sharpener, flips
+        self._twins = [flip for flip in flips if flip.is_exact]
 
     def decide(self, found: Acquisition, views: Sequence[View]) -> Decision:
         """Refine the keypoints' pose and its rivals in the views that `found` used, and keep the one that shows."""
@@ -70,13 +70,10 @@ class Arbiter:
         # A frame from one camera has less time than a rig's pair, and spends it on rivals first.
         if len(views) > 1 or not supported:
             best = self._settle(best, views)
-        leader, sharpened = best, self._sharpen(best, views)
-        if not supported and is_beyond_doubt(sharpened.refinement):
-            return Decision(sharpened, found.solution.support, contested=False)
         tried, explained, contested = [best], found.solution.support, False
         for solution in [*supported, *self._likest_flip(found, best.pose)]:
             start = solution.fit.camera_from_target
-            if are_twins(best.pose, start, self._flips) or not all(self._differ(start, each.pose) for each in tried):
+            if are_twins(best.pose, start, self._twins) or not all(self._differ(start, each.pose) for each in tried):
                 continue
             rival = self._refine(solution, views)
             tried.append(rival)
@@ -88,7 +85,7 @@ class Arbiter:
                 best, contested = self._settle(rival, views), not is_supported
             elif odds >= (_WORRYING_ODDS if solution.support >= _MIN_DOUBT else _SURPRISING_ODDS):
                 contested = True
-        return Decision(sharpened if best is leader else self._sharpen(best, views), min(explained, 1.0), contested)
+        return Decision(self._sharpen(best, views), min(explained, 1.0), contested)
 
     def supported_rivals(self, found: Acquisition) -> list[Solution]:
         """Other poses that some of the keypoints support, fitted to those."""

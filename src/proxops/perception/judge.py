@@ -14,13 +14,14 @@ from proxops.perception.hypotheses import Decision, Hypothesis
 from proxops.perception.inputs import View
 from proxops.perception.proof import is_beyond_doubt, is_proved
 from proxops.perception.refine import Refiner
-from proxops.perception.solve import is_in_front
+from proxops.perception.solve import Solution, is_in_front
 from proxops.perception.tolerances import Tolerances
 from proxops.perception.uncertainty import mismatch_sigmas, pose_covariance
 from proxops.perception.verdict import Evidence, StereoCheck, doubt
 from proxops.targets.target import Target
 
 _LEAST_CHECKED = {"alignment_px": 0.4, "mesh_percent": 0.2}  # two fits of an exact mesh differ by this much
+_NEGLIGIBLE_SIGMAS = 0.3
 _LOCKED_SPREAD = 0.008  # of the radius: how far one image's edges are sought from a pose that needed no keypoints
 
 
@@ -67,11 +68,16 @@ class Judge:
         """Whether the rig's calibration joins what the two images show."""
         if len(views) == 1:
             return StereoCheck()
-        solution, mesh = winner.solution, self._target.mesh
-        # Markings that are in place in both images were not matched amiss for the other image's sake.
-        matches = winner.refinement.matches if is_beyond_doubt(winner.refinement) else self._match_apart(winner, views)
-        if matches is None:
-            return StereoCheck(disputed=True)
+        # Matches that were sought together understate a mismatch, so they can only show that there is none.
+        if is_beyond_doubt(winner.refinement):
+            joint = self._compare(winner.solution, winner.refinement.matches, views)
+            if max(joint.scale_sigmas, joint.epipolar_sigmas) < _NEGLIGIBLE_SIGMAS:
+                return joint
+        matches = self._match_apart(winner, views)
+        return StereoCheck(disputed=True) if matches is None else self._compare(winner.solution, matches, views)
+
+    def _compare(self, solution: Solution, matches: Sequence[Constraints], views: Mapping[int, View]) -> StereoCheck:
+        mesh = self._target.mesh
         least = {name: max(getattr(self._tolerances, name), value) for name, value in _LEAST_CHECKED.items()}
         tolerances = self._tolerances.model_copy(update=least)
         slide = mismatch(solution, matches, views, mesh, tolerances)

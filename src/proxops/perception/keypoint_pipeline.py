@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from proxops.formats.results import Fix
-from proxops.perception.acquire import Acquisition
 from proxops.perception.flips import find_flips
 from proxops.perception.hypotheses import Arbiter, Decision, Hypothesis
 from proxops.perception.inputs import View
@@ -32,9 +31,10 @@ def matching_sigma_m(mesh: Mesh, tolerances: Tolerances) -> float:
     return max(tolerances.mesh_percent / 2, _LEAST_MATCHING_PERCENT) / 100 * 2 * mesh.radius_m
 
 
-def _is_far_from_keypoints(refined: Refinement, found: Acquisition) -> bool:
-    """Keypoints that needed much correction may have been too far off to lead to the right edges."""
-    return refined.camera_from_target.angle_to_rad(found.pose) > _REVIEWED_CORRECTION_RAD
+def _is_suspect(finding: Finding, refined: Refinement) -> bool:
+    """Whether the keypoints may have been too far off to lead to the right edges."""
+    correction_rad = refined.camera_from_target.angle_to_rad(finding.acquisition.pose)
+    return (finding.is_unconfirmed or correction_rad > _REVIEWED_CORRECTION_RAD) and not is_proved(refined)
 
 
 def _is_decided(review: Review, first: Fix) -> bool:
@@ -68,8 +68,6 @@ class KeypointPipeline:
             StereoCheck(True, finding.scale) if finding.disputed else self._judge.cross_check(decision.winner, used)
         )
         fix = self._judge.fix(decision, found.presence, stereo, used, views)
-        if fix.status == "ok" and finding.is_unconfirmed and not is_proved(refined):
-            fix = replace(fix, status="uncertain", reason="both cameras see the target, but only one shows this pose")
         if (patient or fix.status == "ok") and self._deserves_review(fix, finding, refined, views):
             fix = self._review(fix, finding, refined, views)
             if fix.status == "ok" and self._is_mirrored(fix, views[found.eyes[0]]):
@@ -88,7 +86,7 @@ class KeypointPipeline:
             return True
         pose = refined.camera_from_target
         is_cut_off = self._judge.cut_off(pose, views) > _REVIEWED_CUT_OFF
-        if not is_proved(refined) and (is_cut_off or _is_far_from_keypoints(refined, found)):
+        if _is_suspect(finding, refined) or (is_cut_off and not is_proved(refined)):
             return True
         if fix.covariance is not None and fix.covariance[3:, 3:].trace() > _REVIEWED_SIGMA_RAD**2:
             return True
@@ -107,7 +105,8 @@ class KeypointPipeline:
     def _review(self, first: Fix, finding: Finding, refined: Refinement, views: Sequence[View]) -> Fix:
         """The fix that a thorough search gives, if that is conclusive; otherwise the first."""
         found, solutions = finding.acquisition, []
-        if (first.status != "ok" or _is_far_from_keypoints(refined, found)) and not is_proved(refined):
+        is_unconfirmed = finding.is_unconfirmed and not is_proved(refined)
+        if _is_suspect(finding, refined) or (first.status != "ok" and not is_proved(refined)):
             found = self._searcher.acquirer.look_again(found, views)
             solutions = [found.solution, *self._arbiter.supported_rivals(found)]
         choices = [dict(enumerate(views))]
@@ -121,9 +120,14 @@ class KeypointPipeline:
             if first.size_ratio is None or (len(used) > 1 and is_beyond_doubt(review.best.refinement)):
                 # The keypoints have led here, and have no more to say.
                 winner = Hypothesis.of_edges(review.best.refinement)
-                decision = Decision(winner, 1.0, contested=not _is_decided(review, first), is_locked=True)
+                is_decided = _is_decided(review, first) and (review.is_unflipped or not is_unconfirmed)
+                decision = Decision(winner, 1.0, contested=not is_decided, is_locked=True)
                 presence = 1.0 if is_borne_out(winner.refinement) else found.presence
                 return self._judge.fix(decision, presence, self._judge.cross_check(winner, used), used, views)
         if first.status == "ok" and review is not None and review.moved_rad > _MOST_UNEXPLAINED_RAD:
             return replace(first, status="uncertain", reason="the edges fit another pose as well as this one")
+        if first.status == "ok" and is_unconfirmed:
+            return replace(
+                first, status="uncertain", reason="both cameras see the target, but only one shows this pose"
+            )
         return first

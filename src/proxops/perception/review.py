@@ -28,7 +28,7 @@ _WIDE_TILTS = [
 ]
 _NEAR_TILTS = [(5, 0), (-5, 0), (0, 5), (0, -5)]
 _FAR, _CLOSE = 0.015, 0.004  # of the radius: how far off a start's edges are taken to be
-_SAME_PLACE = 0.008
+_SAME_PLACE, _NEAR_TWIN_LIKENESS = 0.008, 0.99
 _MIN_LIKENESS, _MAX_CLIMBS, _PROGRESS = 0.5, 3, 1.15
 _SAME_POSE_RAD, _SAME_SIDE_RAD = math.radians(3), math.radians(40)
 _LEAST_NATS, _LEAST_MARKING_NATS, _EVENNESS, _MOST_RIVAL_SHARE = 60.0, 30.0, 0.4, 0.65
@@ -92,6 +92,7 @@ class Reviewer:
     def __init__(self, target: Target, refiner: Refiner, sharpener: Sharpener, flips: Sequence[Flip]) -> None:
         self._target, self._refiner, self._sharpener = target, refiner, sharpener
         self._twins = [flip for flip in flips if flip.is_exact]
+        self._near_twins = [flip for flip in flips if flip.likeness >= _NEAR_TWIN_LIKENESS]
         self._flips = [flip.target_from_flipped for flip in flips if flip.likeness >= _MIN_LIKENESS]
 
     def review(
@@ -178,8 +179,12 @@ class Reviewer:
         """Three witnesses, weighted by how seldom each prefers a flip to the truth."""
         tight = (one.nats_beyond(other) + _LUCKY_NATS) / (other.nats_beyond(one) + _LUCKY_NATS)
         loose = edge_odds(one.refinement, other.refinement, self._target.mesh)
-        if are_twins(one.pose, other.pose, self._twins) and not (one.is_marked or other.is_marked):
-            tight = loose = 1.0
+        if not (one.is_marked or other.is_marked):
+            if are_twins(one.pose, other.pose, self._twins):
+                tight = loose = 1.0
+            elif are_twins(one.pose, other.pose, self._near_twins):
+                # Which of the two happens to fit more snugly outweighs the few edges that differ.
+                tight, loose = min(tight, 1.0), min(loose, 1.0)
         own, rest = (
             _STRAY_SUPPORT + (support_instead(a.pose, b.pose, sightings, self._target) if sightings else 0)
             for a, b in ((one, other), (other, one))
