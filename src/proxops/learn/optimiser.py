@@ -72,7 +72,7 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
     """Bring the singular values near 1 by Newton-Schulz steps, taken on the Gram matrix since that is smaller."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalise(matrix.T).T
-    matrix = functional.normalize(matrix, dim=(0, 1), eps=1e-7)  # type: ignore[arg-type]
+    matrix = functional.normalize(matrix, dim=(0, 1), eps=1e-7)
     gram, whole = matrix @ matrix.T, torch.eye(len(matrix), device=matrix.device)
     for _ in range(5):
         factor = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
