@@ -132,7 +132,7 @@ def draw(axes, summaries):
         else:
             axes.plot(list(scores), list(scores.values()), marker="o", label=method)
     sizes = sorted({size for _, size in summaries if size})
-    axes.set(xscale="log", yscale="log", xlabel="Training pairs", ylabel="Eq. 2: RMS of percent and degrees")
+    axes.set(xscale="log", ylim=(0, 180), xlabel="Training pairs", ylabel="Eq. 2: RMS of percent and degrees")
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
     axes.set_xticks([], minor=True)
 
