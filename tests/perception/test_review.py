@@ -169,3 +169,13 @@ def test_edges_cannot_vouch_for_a_pose_against_its_near_twin(derelict, frames, m
 def test_markings_in_place_do_not_excuse_a_wrong_disparity(derelict, number, shift_px):
     left, right = proxops.Stage(derelict, RIG, proxops.load_look("clean"), (40.0, 60.0)).frame(3, number).images
     assert proxops.PoseEstimator("derelict", RIG).estimate(left, np.roll(right, shift_px, 1)).status == "uncertain"
+
+
+@pytest.mark.parametrize(("nats", "stands"), [(40.0, False), (70.0, True)])
+def test_faint_edges_do_not_count_twice_on_a_rig(frames, reviewer, monkeypatch, nats, stands):
+    seen = views(frames[0].images)
+    (true,) = reviewer._settle([frames[0].camera_from_target], seen, 0.004, [])
+    faint = replace(true, markings=np.zeros(2))
+    vars(faint)["nats_by_view"] = np.full(2, nats)
+    monkeypatch.setattr(Reviewer, "_settle", lambda *_: [])
+    assert reviewer._stands_out(faint, [faint], seen) == stands

@@ -167,6 +167,9 @@ class Reviewer:
         near = (each.nats for each in found if _SAME_POSE_RAD < self._angle_rad(each.pose, best.pose) <= _SAME_SIDE_RAD)
         if not (best.shows_in_every_view and max(near, default=0) <= _MOST_RIVAL_SHARE * best.nats):
             return False
+        # A rig sees the same edges twice, and with them the same luck.
+        if not (best.is_marked or best.nats_by_view.max() >= _LEAST_NATS):
+            return False
         # If the scale or the rig is wrong, each view explains far more once it is free of the other.
         apart = (each.nats for view in views for each in self._settle([best.pose], [view], _FAR, []))
         return len(views) == 1 or best.nats >= _LEAST_JOINT_SHARE * sum(apart)
