@@ -24,7 +24,7 @@ def main():
         "Ours": proxops.PoseEstimator(arguments.model, stage.optics),
         "The paper's": proxops.PoseEstimator(max(models.glob("sift-transformer-*")), stage.optics),
     }
-    for peer in sorted(models.glob("yolo-pose-*"))[-1:]:
+    for peer in sorted(models.glob("yolo-pose-*/"))[-1:]:
         for name, graph in (("as trained", "trained.onnx"), ("at 640 px", "640.onnx")):
             methods[f"YOLO26n-pose {name}, and PoseLib"] = YoloPose(peer / graph, stage.target, stage.optics)
     seconds = defaultdict(list)
