@@ -67,7 +67,8 @@ class Pursuit:
     def _ask(self, estimator: PoseEstimator, exposure: Exposure) -> Fix:
         self.trust.audited(exposure.time_s)
         # A view that the thorough search could not settle will hardly have changed by the next frame.
-        self.found = estimator.estimate_views(list(exposure.views.values()), self._doubted % _REVIEW_EVERY == 0)
+        patient = self._doubted % _REVIEW_EVERY == 0
+        self.found = estimator.estimate_views(list(exposure.views.values()), patient, is_tracked=True)
         self._doubted = self._doubted + 1 if self.found.status == "uncertain" else 0
         return self.found
 

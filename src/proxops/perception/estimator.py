@@ -61,8 +61,9 @@ class PoseEstimator:
         views = views_of(self.optics, [image] if right is None else [image, right], self.masks)
         return self.estimate_views(list(views.values()))
 
-    def estimate_views(self, views: Sequence[View], patient: bool = True) -> Fix:
-        return self._method(views, patient) if isinstance(self._method, KeypointPipeline) else self._method(views)
+    def estimate_views(self, views: Sequence[View], patient: bool = True, is_tracked: bool = False) -> Fix:
+        method = self._method
+        return method(views, patient, is_tracked) if isinstance(method, KeypointPipeline) else method(views)
 
     def require_rig(self) -> None:
         require_rig(self.optics)

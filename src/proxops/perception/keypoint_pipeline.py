@@ -31,10 +31,11 @@ def matching_sigma_m(mesh: Mesh, tolerances: Tolerances) -> float:
     return max(tolerances.mesh_percent / 2, _LEAST_MATCHING_PERCENT) / 100 * 2 * mesh.radius_m
 
 
-def _is_suspect(finding: Finding, refined: Refinement) -> bool:
+def _is_suspect(finding: Finding, refined: Refinement, is_tracked: bool) -> bool:
     """Whether the keypoints may have been too far off to lead to the right edges."""
     correction_rad = refined.camera_from_target.angle_to_rad(finding.acquisition.pose)
-    return (finding.is_unconfirmed or correction_rad > _REVIEWED_CORRECTION_RAD) and not is_proved(refined)
+    is_far = correction_rad > _REVIEWED_CORRECTION_RAD and not is_tracked
+    return (finding.is_unconfirmed or is_far) and not is_proved(refined)
 
 
 def _is_decided(review: Review, first: Fix) -> bool:
@@ -55,8 +56,11 @@ class KeypointPipeline:
         self._reviewer = Reviewer(target, refiner, sharpener, flips)
         self._judge = Judge(target, refiner, tolerances, self._knows_paint)
 
-    def __call__(self, views: Sequence[View], patient: bool = True) -> Fix:
-        """Unless `patient`, a doubtful frame stays doubtful. One that passed is reviewed as usual."""
+    def __call__(self, views: Sequence[View], patient: bool = True, is_tracked: bool = False) -> Fix:
+        """Unless `patient`, a doubtful frame stays doubtful. One that passed is reviewed as usual.
+
+        A tracker has a deadline and other frames to check against, so a large correction alone gets it no review.
+        """
         finding = self._searcher.find(views)
         if finding is None:
             return Fix("no_target", "nothing in the frame looks like the target")
@@ -68,8 +72,12 @@ class KeypointPipeline:
             StereoCheck(True, finding.scale) if finding.disputed else self._judge.cross_check(decision.winner, used)
         )
         fix = self._judge.fix(decision, found.presence, stereo, used, views)
-        if (patient or fix.status == "ok") and self._deserves_review(fix, finding, refined, views):
-            fix = self._review(fix, finding, refined, views)
+        is_suspect = _is_suspect(finding, refined, is_tracked)
+        is_passed = fix.status == "ok"
+        if (is_passed and is_suspect) or (
+            (patient or is_passed) and self._deserves_review(fix, finding, refined, views)
+        ):
+            fix = self._review(fix, finding, refined, views, thorough=is_suspect or not is_passed)
             if fix.status == "ok" and self._is_mirrored(fix, views[found.eyes[0]]):
                 fix = replace(
                     fix, status="uncertain", reason="the image seems to be mirrored; check the camera's driver"
@@ -86,7 +94,7 @@ class KeypointPipeline:
             return True
         pose = refined.camera_from_target
         is_cut_off = self._judge.cut_off(pose, views) > _REVIEWED_CUT_OFF
-        if _is_suspect(finding, refined) or (is_cut_off and not is_proved(refined)):
+        if is_cut_off and not is_proved(refined):
             return True
         if fix.covariance is not None and fix.covariance[3:, 3:].trace() > _REVIEWED_SIGMA_RAD**2:
             return True
@@ -102,11 +110,11 @@ class KeypointPipeline:
         theirs = self._reviewer.nats(self._arbiter.decide(finding.acquisition, [mirrored]).winner.pose, mirrored)
         return theirs > _MIRROR_GAIN * self._reviewer.nats(fix.camera_from_target, view)
 
-    def _review(self, first: Fix, finding: Finding, refined: Refinement, views: Sequence[View]) -> Fix:
+    def _review(self, first: Fix, finding: Finding, refined: Refinement, views: Sequence[View], thorough: bool) -> Fix:
         """The fix that a thorough search gives, if that is conclusive; otherwise the first."""
         found, solutions = finding.acquisition, []
         is_unconfirmed = finding.is_unconfirmed and not is_proved(refined)
-        if _is_suspect(finding, refined) or (first.status != "ok" and not is_proved(refined)):
+        if thorough and not is_proved(refined):
             found = self._searcher.acquirer.look_again(found, views)
             solutions = [found.solution, *self._arbiter.supported_rivals(found)]
         choices = [dict(enumerate(views))]
