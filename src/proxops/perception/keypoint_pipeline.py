@@ -92,14 +92,12 @@ class KeypointPipeline:
         is_vouched = is_proved(refined) and found.solution.support >= _VOUCHING_SUPPORT
         if self._knows_paint and not (is_vouched or is_beyond_doubt(refined)):
             return True
-        pose = refined.camera_from_target
-        is_cut_off = self._judge.cut_off(pose, views) > _REVIEWED_CUT_OFF
-        if is_cut_off and not is_proved(refined):
+        if not is_proved(refined) and self._judge.cut_off(refined.camera_from_target, views) > _REVIEWED_CUT_OFF:
             return True
         if fix.covariance is not None and fix.covariance[3:, 3:].trace() > _REVIEWED_SIGMA_RAD**2:
             return True
         # The network may have missed the target in an image that shows it.
-        return len(found.eyes) < len(views) and self._reviewer.shows(pose, views)
+        return len(found.eyes) < len(views) and self._reviewer.shows(refined.camera_from_target, views)
 
     def _is_mirrored(self, fix: Fix, view: View) -> bool:
         """Most of a spacecraft looks the same in a mirror, so a search can lock onto an image that a driver flipped."""
